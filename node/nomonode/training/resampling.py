@@ -8,7 +8,9 @@ from nomonode.errors import Refusal
 from nomonode.values.region import Array, Floats
 
 Split = tuple[Array, Array]  # the training cases, and the test cases
+Batch = tuple[Array, np.random.Generator]  # bootstrap samples, and chance for their fits
 _MOST_REDRAWS = 2000
+_PER_BATCH = 25
 
 
 def stratified_folds(y: Floats, folds: int, repeats: int, rng: np.random.Generator) -> list[Split]:
@@ -52,6 +54,12 @@ def balanced_bootstrap(y: Floats, samples: int, rng: np.random.Generator) -> Flo
     return _drawn(samples, lambda count: rng.multinomial(len(y), chances, count), is_usable).astype(
         float
     )
+
+
+def batches(draws: Array, rng: np.random.Generator) -> list[Batch]:
+    """Tasks for workers, each seeded by itself, so that their number changes no result."""
+    parts = np.split(draws, range(_PER_BATCH, len(draws), _PER_BATCH))
+    return list(zip(parts, rng.spawn(len(parts)), strict=True))
 
 
 def counts_of(draws: Array, cases: int) -> Floats:

@@ -19,8 +19,6 @@ from nomonode.values.formula import Formula
 from nomonode.values.procedure import LassoRidge
 from nomonode.values.region import Array, Floats
 
-_PER_TASK = 25  # outer samples
-
 
 @dataclass(frozen=True)
 class LassoRidgeMethod(Method):
@@ -63,11 +61,7 @@ class LassoRidgeMethod(Method):
             tables = {"Clinical": table[:, count:], **tables, "Combined": table}
         estimate = self._corrected(list(tables.values()), y, rng)
         draws = resampling.bootstrap(y, settings.outer_samples, rng, least=3)
-        batches = np.split(draws, range(_PER_TASK, len(draws), _PER_TASK))
-        tasks = [
-            (list(tables.values()), y, *task)
-            for task in zip(batches, rng.spawn(len(batches)), strict=True)
-        ]
+        tasks = [(list(tables.values()), y, *batch) for batch in resampling.batches(draws, rng)]
         outer = np.concatenate(list(workers.map(self._outer, tasks, "The paper's validation")))
         rows, wins, warnings = [], [], []
         for at, (name, own) in enumerate(tables.items()):
