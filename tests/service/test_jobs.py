@@ -255,6 +255,13 @@ def test_forget_leaves_no_trace(stepped, served, patient, cli, tmp_path):
     ]
 
 
+def test_a_missing_data_folder_gives_no_empty_backup(cli, tmp_path):
+    cli("init", tmp_path)
+    said = cli("backup", "--config", tmp_path / "nomonode.toml", "--out", tmp_path / "b", status=2)
+    assert "data_dir" in said.stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["nomonode.toml"]
+
+
 def test_backup_and_restore(stepped, served, patient, cli, tmp_path):
     with stepped() as node:
         node.send(patient.contour, *patient.images)

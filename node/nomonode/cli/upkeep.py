@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from nomonode.cli.common import ConfigFile, open_database, operator, say
+from nomonode.cli.common import ConfigFile, load_config, open_database, operator, say
 
 commands = typer.Typer()
 user = typer.Typer(help="Manage who may log in to the worklist.", no_args_is_help=True)
@@ -31,7 +31,7 @@ def backup(
     """Copy the data folder safely, even while the node runs."""
     from nomonode.service import retention
 
-    retention.back_up(open_database(config), out)
+    retention.back_up(load_config(config).data_dir, out)
     say(f"Wrote {out}. To restore it, stop the node and put it in the data folder's place.")
 
 

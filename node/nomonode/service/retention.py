@@ -57,8 +57,11 @@ def forget(database: Database, patient_id: str, who: str) -> tuple[int, int]:
     return count, len(own)
 
 
-def back_up(database: Database, target: Path) -> None:
+def back_up(folder: Path, target: Path) -> None:
     """A whole data folder, taken while the node runs."""
+    if not (folder / FILE_NAME).exists():  # an empty backup must not pass for a good one
+        raise UsageError(f"{folder} holds no node's data. Check data_dir, and that it is mounted.")
+    database = Database(folder)
     if target.exists() or target.resolve().is_relative_to(database.folder.resolve()):
         raise UsageError(f"{target} exists, or is inside the data folder. Give a new folder.")
     partial = target.with_name(f"{target.name}.partial")
