@@ -37,7 +37,8 @@ THE_TUMOUR = {
 def matched(folder, recipe, names, choices=()):
     if not folder.exists():
         series = Series()
-        write(folder, [*series.images, series.rtstruct([(name, box_mask()) for name in names])])
+        regions = [(name, box_mask()) for name in names]
+        write(folder, [*series.images, series.rtstruct(regions, SpecificCharacterSet="ISO_IR 192")])
     return dicom.match(instances(folder), catalog.load_recipe(recipe).matching, choices)
 
 

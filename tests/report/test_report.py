@@ -303,6 +303,33 @@ def test_a_ruler_reads_the_printed_result(result, monkeypatch):
     )
 
 
+def test_a_ruler_reads_both_branches_of_a_folded_axis(result, monkeypatch):
+    scale = Scale(mean=50, sd=10, low=20, high=90)
+    term = Curve(kind="feature", name="f", label="F", a=0.5, b=1, scale=scale)
+    update = {
+        "formula": Formula(intercept=-2, terms=[term]),
+        "features": (ModelFeature(key="f", name="F"),),
+    }
+    model = result.model.model_copy(update=update)
+    score = scoring.score(model, Extracted({"f": 30.0}, {}), {})
+    drawn = Drawn(monkeypatch)
+    folded = replace(result, model=model, score=score, features=(), warnings=())
+    report.pdf.render(folded, Site(), report.Reference.new("1"), None)
+
+    def points(value):  # z² + z/2 is least at z = −1/4, and 18 at z = 4
+        z = (value - 50) / 10
+        return 100 * (z * z + z / 2 + 1 / 16) / (18 + 1 / 16)
+
+    x, y = drawn.dots[-3]
+    top = next(t[4] for t in drawn.texts if t[1] == "100") - 4
+    assert drawn.ruler(x, top) == pytest.approx(points(30), abs=0.01)
+    labels = [t for t in drawn.texts if t[0] == 1 and 165 < t[2] < 470 and abs(t[4] - y) < 12]
+    assert {t[4] > y for t in labels} == {True, False}
+    for _, label, left, right, bottom, _ in labels:
+        assert (bottom > y) == (float(label) < 47.5)
+        assert drawn.ruler((left + right) / 2, top) == pytest.approx(points(float(label)), abs=0.01)
+
+
 def named(result, name):
     case = replace(
         result.case,
