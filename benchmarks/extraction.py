@@ -79,26 +79,24 @@ def pyradiomics(image, mask):
 
 def core():
     piped = pipeline({"core": ([], 32)})
-    for smooth, kind in ((False, "noisy"), (True, "smooth")):
-        ratios = []
+    for fractions, smooth in itertools.product((False, True), repeat=2):
+        kind, ratios = ("smooth" if smooth else "noisy") + ", with fractions" * fractions, []
         for voxels in (2_000, 50_000, 1_200_000):
             image, mask = region(voxels, smooth)
-            floats, labels = image.astype(float), mask.astype(np.uint8)
+            floats = image + fractions * np.random.default_rng(1).random(image.shape)
+            labels = mask.astype(np.uint8)
             wrapped = [Image(each, SPACING, (0, 0, 0)) for each in (floats, labels)]
-            check_agreement(nomonode.extract(image, mask, SPACING), direct(floats, labels))
-            fractions = floats + np.random.default_rng(1).random(floats.shape)
-            ours, from_fractions, *theirs = median_ms(
+            check_agreement(nomonode.extract(floats, labels, SPACING), direct(floats, labels))
+            ours, *theirs = median_ms(
                 lambda: nomonode.extract(floats, labels, SPACING),
-                lambda: nomonode.extract(fractions, labels, SPACING),
                 lambda: direct(floats, labels),
                 lambda: piped(*wrapped),
             )
             work = f"ibsi-core, {voxels:,} voxels, {kind}"
             ratios.append(min(theirs) / ours)
             yield Row(work, ours, "ms", "pictologics", min(theirs), 2)
-            yield Row(f"{work}, with fractions", from_fractions, "ms", "pictologics", min(theirs))
             yield Row(
-                work, ours, "ms", "pyradiomics", *median_ms(pyradiomics(image, mask), budget=0.3)
+                work, ours, "ms", "pyradiomics", *median_ms(pyradiomics(floats, mask), budget=0.3)
             )
         yield Row(
             f"ibsi-core, {kind}, geometric mean",

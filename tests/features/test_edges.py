@@ -145,6 +145,32 @@ def test_percentiles_equal_numpy_for_every_type(image, code):
         assert found == pytest.approx(np.percentile(image.astype(float), percent))
 
 
+@pytest.mark.parametrize("size", [1, 2, 3, 41, 1000, 70_001])
+@pytest.mark.parametrize("kind", ["normal", "long tail", "ties", "outlier", "flat", "tiny"])
+def test_percentiles_of_fractions_are_exact(size, kind):
+    z = np.random.default_rng(size).normal(size=size)
+    x = {
+        "normal": z,
+        "long tail": np.exp(6 * z),
+        "ties": np.maximum(z.round(1), 0) + 0.5,
+        "outlier": np.append(z[1:], 1e30),
+        "flat": 0.1 + 1e-15 * z,
+        "tiny": 1e-310 * z,
+    }[kind]
+    percents = (2.5, *range(5, 100, 5), 97.5)
+    keys = [f"ct/stats(percentiles={way})/p{p}" for way in ("linear", "nearest") for p in percents]
+    image = x.reshape(1, 1, -1)
+    found = extracted(
+        [*keys, "ct/stats/min", "ct/stats/max"], image, np.ones(image.shape, bool)
+    ).values
+    ordered = np.sort(x)
+    nearest = [ordered[math.ceil(size * p / 100) - 1] for p in percents]
+    assert list(found.values())[len(percents) :] == [*nearest, ordered[0], ordered[-1]]
+    np.testing.assert_allclose(
+        list(found.values())[: len(percents)], np.percentile(x, percents), rtol=1e-9
+    )
+
+
 @pytest.mark.parametrize(
     ("key", "message"),
     [

@@ -64,7 +64,7 @@ class Patch(_Stage):
             values = gather(self.voxels, self.spans)
         else:
             values = self.voxels[self.box][self.mask[self.box]].astype(np.float64)
-        # Small whole numbers can be tallied, where others must be sorted.
+        # Small whole numbers can be tallied, which is the quickest way to their percentiles.
         return values if values.dtype == np.int16 or not len(narrow := narrowed(values)) else narrow
 
     @cached_property

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from nomonode.features.aggregation import defined_mean
 from nomonode.features.kernels import distribution
+from nomonode.features.kernels.quantisers import scale_to_levels
 from nomonode.features.operations import AXIAL, IMAGE_UNIT, Number, Positive, family
 from nomonode.features.patch import Levels, Patch, Undefined
 from nomonode.features.steps.quantising import bins
@@ -30,6 +31,7 @@ _OF_HISTOGRAM = (
     "min_grad",
     "min_grad_g",
 )
+_SORTING_BINS = 4096
 _UNDEFINED = "the region has one value, too few values, or a mean of zero"
 
 
@@ -54,7 +56,7 @@ def stats(patch: Patch, percentiles: Percentiles = "linear", slices: bool = Fals
             counts = distribution.tally(values, int(low), int(high - low) + 1)
             rows.append(_describe_counts(counts, low, percentiles))
         else:
-            rows.append(_describe(np.sort(values), None, len(values), percentiles))
+            rows.append(_describe_values(values, low, high, percentiles))
     return defined_mean(rows)
 
 
@@ -118,15 +120,20 @@ def _stretches(patch: Patch, slices: bool) -> list[slice]:
     return [part.voxels for part in patch.lattice(1).slices] if slices else [slice(None)]
 
 
-def _describe(values: Array, counts: Array | None, voxels: int, percentiles: Percentiles) -> Floats:
-    out = np.empty(len(_STATISTICS))
-    distribution.describe(values, counts, voxels, percentiles == "nearest", out)
-    return out
+def _describe_values(values: Array, low: float, high: float, percentiles: Percentiles) -> Floats:
+    count = min(len(values) // 4 + 1, _SORTING_BINS)
+    codes = scale_to_levels(values, low, high - low or 1.0, float(count), 1.0, count)
+    in_bin = distribution.tally(codes, 0, count + 1)
+    near, ranks = distribution.near_percentiles(values, codes, in_bin)
+    near.sort()
+    return distribution.describe(values, None, near, ranks, len(values), percentiles == "nearest")
 
 
 def _describe_counts(counts: Array, first: float, percentiles: Percentiles) -> Floats:
     values, occupied, voxels = distribution.without_empty(counts, first)
-    return _describe(values, occupied, voxels, percentiles)
+    return distribution.describe(
+        values, occupied, values, occupied, voxels, percentiles == "nearest"
+    )
 
 
 def _describe_levels(counts: Array, percentiles: Percentiles) -> Floats:

@@ -1,4 +1,4 @@
-"""First-order statistics of sorted values, each of which may stand for several voxels."""
+"""First-order statistics of values, each of which may stand for several voxels."""
 
 import math
 from typing import Any
@@ -66,24 +66,43 @@ def without_empty(counts: Array, first: float) -> tuple[Floats, Array, int]:
 
 
 @kernel
-def _ranked(values: Array, counts: Any, rank: int) -> Any:
-    if counts is None:
-        return np.float64(values[rank])
-    at = 0
-    while rank >= counts[at]:
-        rank -= counts[at]
-        at += 1
-    return np.float64(values[at])
+def near_percentiles(values: Array, bins: Array, in_bin: Array) -> tuple[Floats, Array]:
+    """The few values whose bin holds a percentile or an extreme, which spares sorting the rest.
+
+    With them come counts for their sorted order, in which each also stands for those left out
+    just below it.
+    """
+    wanted, ends, size = np.zeros(len(in_bin), np.uint8), in_bin.cumsum(), 0
+    for percent in (0.0, *PERCENTS, 100.0):
+        below = int((len(values) - 1) * percent / 100)
+        for rank in (below, min(below + 1, len(values) - 1)):
+            own = np.searchsorted(ends, rank, side="right")
+            size, wanted[own] = size + (0 if wanted[own] else in_bin[own]), 1
+    kept, counts = np.empty(size + 1), np.ones(size + 1, np.int64)
+    filled = 0
+    for at in range(len(in_bin)):
+        counts[filled] += 0 if wanted[at] else in_bin[at]
+        filled += in_bin[at] if wanted[at] else 0
+    free = uint64(0)
+    for at in range(len(values)):
+        kept[free] = values[at]
+        free += uint64(wanted[bins[at]])
+    return kept[:size], counts[:size]
 
 
 @kernel
-def _percentile(values: Array, counts: Any, n: int, percent: float, nearest: bool) -> float:
+def _ranked(values: Floats, ends: Array, rank: int) -> Any:
+    return values[np.searchsorted(ends, rank, side="right")]
+
+
+@kernel
+def _percentile(values: Floats, ends: Array, n: int, percent: float, nearest: bool) -> float:
     if nearest:
-        return _ranked(values, counts, max(math.ceil(n * percent / 100) - 1, 0))
+        return _ranked(values, ends, max(math.ceil(n * percent / 100) - 1, 0))
     position = (n - 1) * percent / 100
     below = int(position)
-    low = _ranked(values, counts, below)
-    return low + (position - below) * (_ranked(values, counts, min(below + 1, n - 1)) - low)
+    low = _ranked(values, ends, below)
+    return low + (position - below) * (_ranked(values, ends, min(below + 1, n - 1)) - low)
 
 
 @summing_kernel
@@ -105,14 +124,20 @@ def _sums(values: Array, counts: Any, centre: float, low: float, high: float) ->
 
 
 @kernel
-def describe(values: Array, counts: Any, n: int, nearest: bool, out: Floats) -> None:
-    """Fill `out` in the order of STATISTICS. `counts` is None if each value is one voxel."""
+def describe(
+    values: Array, counts: Any, ordered: Floats, ranks: Array, n: int, nearest: bool
+) -> Floats:
+    """The STATISTICS of `n` voxels. `counts` is None if each value is one voxel.
+
+    Percentiles are read from `ordered`, each of which takes up its number of `ranks`.
+    """
+    out, ends = np.empty(_FIRST_PERCENT + len(PERCENTS)), ranks.cumsum()
     for index in range(len(PERCENTS)):
-        out[_FIRST_PERCENT + index] = _percentile(values, counts, n, PERCENTS[index], nearest)
+        out[_FIRST_PERCENT + index] = _percentile(ordered, ends, n, PERCENTS[index], nearest)
     p10, p25 = out[_FIRST_PERCENT + 2], out[_FIRST_PERCENT + 5]
     p75, p90 = out[_FIRST_PERCENT + 15], out[_FIRST_PERCENT + 18]
-    median = _percentile(values, counts, n, 50.0, False)
-    low, high = np.float64(values[0]), np.float64(values[-1])
+    median = _percentile(ordered, ends, n, 50.0, False)
+    low, high = ordered[0], ordered[-1]
     around_median = _sums(values, counts, median, low, high)
     total = median * n + around_median[1]
     mean = low if low == high else total / n
@@ -129,3 +154,4 @@ def describe(values: Array, counts: Any, n: int, nearest: bool, out: Floats) -> 
     )  # fmt: skip
     for index in range(len(found)):
         out[index] = found[index]
+    return out
