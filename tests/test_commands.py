@@ -139,6 +139,13 @@ def test_a_wrong_mask_is_refused(cli, tmp_path, labels, origin, cause):
             lambda model: model["matching"].update(roles={"pet": {}}),
             "no rule finds the images for ct",
         ),
+        (lambda model: model["formula"]["terms"][0].update(a=1e308), "a coefficient is over"),
+        (
+            lambda model: next(
+                term["scale"] for term in model["formula"]["terms"][0]["terms"] if "scale" in term
+            ).update(sd=1e-320),
+            "too many SDs",
+        ),
     ],
 )
 def test_a_wrong_model_file_is_refused(tmp_path, change, cause):

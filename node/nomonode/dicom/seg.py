@@ -90,10 +90,10 @@ def _lay(frame: Frame, corner: Array, mask: Mask, geometry: Geometry, what: str)
         raise Incomplete(f"{absent} Or export the segmentation on the images' grid.") from None
     start, strides = geometry.pixels(origin, np.array(index)), steps[:, 1:] / geometry.pixel_mm
     reach = (np.array([[0, 0], [0, 1], [1, 0], [1, 1]]) * mask.shape - 0.5) @ strides + start
-    low = np.ceil(reach.min(axis=0) - 1e-3).astype(int)
-    high = np.ceil(reach.max(axis=0) - 1e-3).astype(int)
-    if low.min() < 0 or np.any(high > geometry.shape[1:]):
+    bounds = np.ceil(np.array([reach.min(axis=0), reach.max(axis=0)]) - 1e-3)
+    if not np.all((bounds >= 0) & (bounds <= geometry.shape[1:])):
         raise Refusal(f"{what} reaches outside the image. Send the images that it was drawn on.")
+    low, high = bounds.astype(int)
     notes = () if _is_on_grid(start, strides, mask) else (
         f"{what} is on another grid than the images. A voxel was taken if its centre lies in it.",
     )  # fmt: skip

@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 from nomonode.values.document import Document
 
 MAX_TERMS = 200
+MAX_MAGNITUDE = 1e50  # of a coefficient or a z, so that no sum of terms overflows
 
 
 class Scale(Document):
@@ -22,6 +23,8 @@ class Scale(Document):
     def _has_width(self) -> Self:
         if self.low >= self.high:
             raise ValueError("low must be below high")
+        if max(self.high - self.mean, self.mean - self.low) / self.sd > MAX_MAGNITUDE:
+            raise ValueError("low and high are too many SDs from the mean")
         return self
 
 

@@ -6,7 +6,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from nomonode.values.document import Document
-from nomonode.values.formula import Curve, Formula, Held, Lookup
+from nomonode.values.formula import MAX_MAGNITUDE, Curve, Formula, Held, Lookup
 from nomonode.values.matching import Matching
 
 Evidence = Literal["recipe", "published", "fitted", "demonstration"]
@@ -82,9 +82,11 @@ class Model(Document):
             raise ValueError("a fitted model needs its validation figures")
         if self.formula is None:
             return self
-        width = len(self.formula.coefficients())
+        width = len(own := self.formula.coefficients())
         if any(len(row) != width for row in self.bootstrap):
             raise ValueError(f"each bootstrap row needs {width} coefficients")
+        if any(abs(value) > MAX_MAGNITUDE for row in (own, *self.bootstrap) for value in row):
+            raise ValueError(f"a coefficient is over {MAX_MAGNITUDE:g}")
         known = {feature.key for feature in self.features}
         for term in self.formula.leaves():
             if term.kind == "feature" and term.name not in known:
