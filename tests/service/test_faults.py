@@ -13,7 +13,7 @@ from contextlib import suppress
 import pydicom
 import pytest
 
-from nomonode.service import tasks
+from nomonode.service import desk, tasks
 from nomonode.service.database import Database
 from tests.service.test_receiving import Raw
 from tests.support import sabotage
@@ -132,6 +132,13 @@ def test_soak(served, pacs, tmp_path):
             )
             time.sleep(1)
 
+    def retry_the_thrice_struck():
+        # The oldest job is the first to run again, so three kills in a row may all hit it.
+        given_up = database.rows("SELECT id FROM jobs WHERE reason LIKE 'Tried 3 times%'")
+        assert len(given_up) <= 4  # the faults interrupt 13 calls at most
+        for (job_id,) in given_up:
+            desk.retry(database, job_id, "operator")
+
     faults = [
         (fault, state)
         for fault in (kill_node, disk_full)
@@ -178,6 +185,7 @@ def test_soak(served, pacs, tmp_path):
                 400,
             )
             memory.append(served.memory_mb("VmRSS"))
+            retry_the_thrice_struck()
     until(
         lambda: (
             database.value("SELECT count(*) FROM jobs WHERE state IN ('delivered', 'failed')")
