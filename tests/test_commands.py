@@ -12,6 +12,7 @@ import SimpleITK as sitk
 import nomonode
 from benchmarks.support import calibrated_model
 from nomonode import catalog, phantoms
+from nomonode.resources import MODELS
 from nomonode.service.config import Config
 from tests.support.regions import SPACING, blob, differences
 
@@ -139,6 +140,8 @@ def test_a_wrong_mask_is_refused(cli, tmp_path, labels, origin, cause):
             lambda model: model["matching"].update(roles={"pet": {}}),
             "no rule finds the images for ct",
         ),
+        (lambda model: model["formula"]["terms"][1].update(name="n_stage"), "one name"),
+        (lambda model: model["formula"]["terms"][1].update(name="ct/stats/max"), "one name"),
         (lambda model: model["formula"]["terms"][0].update(a=1e308), "a coefficient is over"),
         (
             lambda model: next(
@@ -154,6 +157,21 @@ def test_a_wrong_model_file_is_refused(tmp_path, change, cause):
     path.write_text(json.dumps(model))
     with pytest.raises(nomonode.UsageError, match=cause):
         catalog.load_model(path)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("effect = 1.368", "effect = 1e308", "a coefficient is over"),
+        ('signature = ["', 'signature = ["MaxIntensity", "', "MaxIntensity is listed twice"),
+    ],
+)
+def test_a_wrong_recipe_is_refused(tmp_path, old, new, cause):
+    path = tmp_path / "mine.toml"
+    path.write_text((MODELS / "rectal-metastasis.toml").read_text().replace(old, new))
+    with pytest.raises(nomonode.UsageError, match=cause):
+        catalog.load_model(path)
+        catalog.signature(catalog.load_recipe(path))
 
 
 def test_init_writes_a_configuration_that_loads_with_every_comment_taken_up(cli, tmp_path):

@@ -87,19 +87,20 @@ def base_model(recipe: Recipe) -> Model:
         chosen = _by_name(recipe, [t.name for t in formula.leaves() if t.kind == "feature"])
         keys_by_name = {feature.name: feature.key for feature in chosen}
         formula = Formula.model_validate(_with_keys(formula.model_dump(), keys_by_name))
-    model = Model(
-        name=recipe.name,
-        recipe=recipe.name,
-        evidence="recipe" if formula is None else "published",
-        question=recipe.question,
-        citation=recipe.citation,
-        departures=recipe.departures,
-        matching=recipe.matching,
-        clinical=recipe.clinical,
-        features=tuple(ModelFeature(key=f.key, name=f.name) for f in chosen),
-        revisions=features.revisions(tuple(f.key for f in chosen)),
-        formula=formula,
-    )
+    content = {
+        "name": recipe.name,
+        "recipe": recipe.name,
+        "evidence": "recipe" if formula is None else "published",
+        "question": recipe.question,
+        "citation": recipe.citation,
+        "departures": recipe.departures,
+        "matching": recipe.matching,
+        "clinical": recipe.clinical,
+        "features": tuple(ModelFeature(key=f.key, name=f.name) for f in chosen),
+        "revisions": features.revisions(tuple(f.key for f in chosen)),
+        "formula": formula,
+    }
+    model = Model.checked(content, f"Recipe {recipe.name}")
     _check_features(model, recipe.matching, recipe.name)
     return model
 
@@ -168,9 +169,12 @@ def _shipped_bank(name: str) -> Bank:
 def _by_name(recipe: Recipe, names: Iterable[str]) -> tuple[Feature, ...]:
     known = {feature.name: feature for feature in candidates(recipe)}
     try:
-        return tuple(known[name] for name in names)
+        chosen = tuple(known[name] for name in names)
     except KeyError as missing:
         raise UsageError(f"Recipe {recipe.name}: its bank has no feature {missing}.") from None
+    if twice := Counter(chosen) - Counter(set(chosen)):
+        raise UsageError(f"Recipe {recipe.name}: {next(iter(twice)).name} is listed twice.")
+    return chosen
 
 
 def _with_keys(node: dict[str, Any], keys_by_name: Mapping[str, str]) -> dict[str, Any]:

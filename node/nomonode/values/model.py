@@ -87,6 +87,9 @@ class Model(Document):
             raise ValueError(f"each bootstrap row needs {width} coefficients")
         if any(abs(value) > MAX_MAGNITUDE for row in (own, *self.bootstrap) for value in row):
             raise ValueError(f"a coefficient is over {MAX_MAGNITUDE:g}")
+        for terms in (self.formula.terms, self._leaves):
+            if len({term.name for term in terms}) < len(terms):
+                raise ValueError("two terms have one name")
         known = {feature.key for feature in self.features}
         for term in self.formula.leaves():
             if term.kind == "feature" and term.name not in known:
