@@ -1,4 +1,4 @@
-"""Sets text in embedded fonts, character by character, so that none is left blank."""
+"""Sets text in embedded fonts, as its script is written, with no character left blank."""
 
 import itertools
 import re

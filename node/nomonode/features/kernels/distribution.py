@@ -66,6 +66,14 @@ def without_empty(counts: Array, first: float) -> tuple[Floats, Array, int]:
 
 
 @kernel
+def _between(n: int, percent: float) -> tuple[int, int, float]:
+    """The two ranks from 0 that a percentile lies between, and how far it is past the first."""
+    position = (n - 1) * percent / 100
+    below = int(position)
+    return below, min(below + 1, n - 1), position - below
+
+
+@kernel
 def near_percentiles(values: Array, bins: Array, in_bin: Array) -> tuple[Floats, Array]:
     """The few values whose bin holds a percentile or an extreme, which spares sorting the rest.
 
@@ -74,8 +82,7 @@ def near_percentiles(values: Array, bins: Array, in_bin: Array) -> tuple[Floats,
     """
     wanted, ends, size = np.zeros(len(in_bin), np.uint8), in_bin.cumsum(), 0
     for percent in (0.0, *PERCENTS, 100.0):
-        below = int((len(values) - 1) * percent / 100)
-        for rank in (below, min(below + 1, len(values) - 1)):
+        for rank in _between(len(values), percent)[:2]:  # the nearest rank is one of these
             own = np.searchsorted(ends, rank, side="right")
             size, wanted[own] = size + (0 if wanted[own] else in_bin[own]), 1
     kept, counts = np.empty(size + 1), np.ones(size + 1, np.int64)
@@ -99,10 +106,9 @@ def _ranked(values: Floats, ends: Array, rank: int) -> Any:
 def _percentile(values: Floats, ends: Array, n: int, percent: float, nearest: bool) -> float:
     if nearest:
         return _ranked(values, ends, max(math.ceil(n * percent / 100) - 1, 0))
-    position = (n - 1) * percent / 100
-    below = int(position)
+    below, above, share = _between(n, percent)
     low = _ranked(values, ends, below)
-    return low + (position - below) * (_ranked(values, ends, min(below + 1, n - 1)) - low)
+    return low + share * (_ranked(values, ends, above) - low)
 
 
 @summing_kernel
