@@ -17,7 +17,6 @@ from nomonode.training import metrics, nested, resampling
 from nomonode.training.cohort import Cohort, Needs
 from nomonode.training.methods import method_for
 from nomonode.training.methods.base import Fitted, Method, PaperEstimate
-from nomonode.training.sample import Sample
 from nomonode.values import model as values
 from nomonode.values.exhibit import Exhibit, Table
 from nomonode.values.model import Model
@@ -62,7 +61,7 @@ def train(
     final, estimate = nested.fit_and_estimate(method, sample, for_fit, workers)
     paper = method.paper_estimate(sample, final, for_paper, workers)
     draws = resampling.bootstrap(sample.y, recipe.procedure.interval_samples, for_interval, least=4)
-    refit, tasks = partial(_refit, method, final.chosen), resampling.batches(draws, for_interval)
+    refit, tasks = partial(method.refit, final.chosen), resampling.batches(draws, for_interval)
     refits = tuple(chain.from_iterable(workers.map(refit, tasks, "Refits for the interval")))
     model = _model(recipe, cohort, options, method, final, estimate, paper).model_copy(
         update={
@@ -176,12 +175,6 @@ def case_tables(cohort: Cohort) -> list[Exhibit]:
 
 def _listed(label: str, ids: Sequence[str]) -> list[tuple[str, str]]:
     return [("" if at else label, ", ".join(ids[at : at + 20])) for at in range(0, len(ids), 20)]
-
-
-def _refit(method: Method, chosen: Sample, task: resampling.Batch) -> list[tuple[float, ...]]:
-    draws, rng = task
-    fits = (method.fit(chosen.cases(draw), chosen, rng) for draw in draws)
-    return [tuple(float(f"{c:.10g}") for c in fit.coefficients()) for fit in fits]
 
 
 def _model(

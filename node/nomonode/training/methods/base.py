@@ -11,7 +11,7 @@ from numpy.random import Generator
 from nomonode import scoring
 from nomonode.errors import Refusal
 from nomonode.parallel import Workers
-from nomonode.training import metrics
+from nomonode.training import metrics, resampling
 from nomonode.training.sample import Sample
 from nomonode.values.exhibit import Exhibit
 from nomonode.values.formula import Formula
@@ -68,6 +68,12 @@ class Method(ABC):
         self, sample: Sample, final: Fitted, rng: Generator, workers: Workers
     ) -> PaperEstimate:
         """The paper's own validation, with its side analyses."""
+
+    def refit(self, chosen: Sample, batch: resampling.Batch) -> list[tuple[float, ...]]:
+        """The coefficients on each bootstrap sample, for a patient's interval."""
+        draws, rng = batch
+        fits = (self.fit(chosen.cases(draw), chosen, rng) for draw in draws)
+        return [tuple(float(f"{c:.10g}") for c in fit.coefficients()) for fit in fits]
 
     def threshold(self, final: Fitted) -> float:
         return metrics.youden_threshold(final.chosen.y, final.probabilities(final.chosen))
