@@ -216,6 +216,24 @@ def test_a_huge_instance_is_streamed(served, tmp_path):
     stored.unlink()
 
 
+def test_ended_associations_leave_no_memory_behind(served):
+    """Some scanners open one for each image."""
+    image = Series().images[0]
+
+    def peak_after(associations):
+        for _ in range(associations):
+            peer = Raw(served.port)
+            assert peer.store(image) == 0
+            peer.pdu(5, bytes(4))
+            assert peer.read()[0] == 6
+            peer.socket.close()
+        return served.memory_mb()
+
+    with served.configure():
+        settled = peak_after(5)
+        assert peak_after(600) - settled < 10
+
+
 def test_it_refuses_before_the_disk_fills(stepped, served):
     with stepped(rest="[storage]\nmin_free_gb = 1e6"):
         assert Raw(served.port).store(Series().images[0]) == 0xA700

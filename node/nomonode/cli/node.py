@@ -1,6 +1,7 @@
 """The commands that set up and run a node."""
 
 import datetime
+import gc
 import signal
 import threading
 from contextlib import closing
@@ -50,6 +51,7 @@ def serve(config: ConfigFile) -> None:
 
     logs.start()
     with closing(Node(load_config(config))) as node, node.serving():
+        gc.freeze()  # pynetdicom collects every few seconds, and can now skip the libraries
         while not stop.wait(0.2):  # a signal may wake another thread, and only this one acts on it
             pass
 

@@ -47,9 +47,6 @@ class _Server(ThreadedAssociationServer):
         if admitted := self.listener.admit(request, client_address[0]):
             super().finish_request(admitted, client_address)
 
-    def service_actions(self) -> None:
-        """In place of pynetdicom's full garbage collection after every 60 connections."""
-
 
 class Listener:
     def __init__(self, config: Config, store: Store) -> None:

@@ -26,7 +26,6 @@ class Pump:
     def __init__(self, association: Any, begin: Callable[[dimse.Request], Arrival]) -> None:
         self._association, self._begin = association, begin
         self._socket: socket.socket = association.dul.socket.socket
-        self._buffer = memoryview(bytearray(_CHUNK))
         self._command = b""
         self._open: tuple[dimse.Request, Arrival] | None = None
         association.dul._read_pdu_data = self._read
@@ -34,7 +33,9 @@ class Pump:
     def _read(self) -> None:
         dul = self._association.dul
         try:
-            pdu, event = dul._decode_pdu(self._until_other_pdu())
+            # Released at once, since an ended association lingers until it is collected.
+            with memoryview(bytearray(_CHUNK)) as self._buffer:
+                pdu, event = dul._decode_pdu(self._until_other_pdu())
             dul._recv_pdu.put(pdu)
         except OSError:
             event = _CLOSED
