@@ -9,6 +9,7 @@ import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 
 import pydicom
 import pytest
@@ -167,23 +168,10 @@ def test_soak(served, pacs, tmp_path):
             for each in sending:
                 each.result(300)
         memory = []
-        for first in (120, 140, 170):
-            list(
-                senders.map(
-                    send_until_acknowledged,
-                    [served] * 30,
-                    studies[first : {120: 140}.get(first, first + 30)],
-                )
-            )
-            until(
-                lambda: (
-                    not database.value(
-                        "SELECT 1 FROM jobs WHERE state IN ('waiting', 'ready', 'running', "
-                        "'reported')"
-                    )
-                ),
-                400,
-            )
+        unfinished = "SELECT 1 FROM jobs WHERE state IN ('waiting', 'ready', 'running', 'reported')"
+        for batch in (studies[120:140], studies[140:170], studies[170:]):
+            list(senders.map(partial(send_until_acknowledged, served), batch))
+            until(lambda: not database.value(unfinished), 400)
             memory.append(served.memory_mb("VmRSS"))
             retry_the_thrice_struck()
     until(
