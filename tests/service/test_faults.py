@@ -83,7 +83,11 @@ def test_soak(served, pacs, tmp_path):
     database = Database(served.data)
 
     def start():
-        served.start(preexec_fn=lambda: signal.signal(signal.SIGXFSZ, signal.SIG_IGN))
+        served.start(
+            preexec_fn=lambda: signal.signal(signal.SIGXFSZ, signal.SIG_IGN),
+            # glibc would keep freed 4 MB pictures for reuse, and blur what the node holds.
+            env=os.environ | {"MALLOC_MMAP_THRESHOLD_": str(2**17)},
+        )
 
     def await_state(state):
         deadline = time.monotonic() + 20
@@ -172,7 +176,7 @@ def test_soak(served, pacs, tmp_path):
         for batch in (studies[120:140], studies[140:170], studies[170:]):
             list(senders.map(partial(send_until_acknowledged, served), batch))
             until(lambda: not database.value(unfinished), 400)
-            memory.append(served.memory_mb("VmRSS"))
+            memory.append(served.memory_mb("RssAnon"))
             retry_the_thrice_struck()
     until(
         lambda: (
@@ -182,7 +186,7 @@ def test_soak(served, pacs, tmp_path):
     )
 
     assert struck == {"waiting", "ready", "running", "reported"}
-    assert memory[-1] - memory[0] < 15
+    assert memory[-1] - memory[0] < 5
     sent = {pydicom.dcmread(path).SOPInstanceUID for files in studies for path in files}
     assert sorted(pydicom.dcmread(path).SOPInstanceUID for path in served.stored()) == sorted(sent)
     ended = {job.patient_id: job for job in served.jobs() if job.state != "superseded"}
