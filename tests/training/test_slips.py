@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shutil
 
 import numpy as np
 import pydicom
@@ -143,6 +144,31 @@ def test_a_cohorts_flags_and_sizes_reach_the_scientist_by_every_way(cli, tmp_pat
         "there are 1"
         in cli("calibrate", RECTAL, cohort, "--out", out, "--jobs", 1, status=1).stderr
     )
+
+
+def test_calibration_counts_a_scan_under_two_ids_once(cli, tmp_path):
+    cohort, out = tmp_path / "cohort", tmp_path / "m.json"
+    phantoms.write_cohort(RECTAL, cohort, 30)
+    cli("calibrate", RECTAL, cohort, "--out", out, "--jobs", 1)
+    alone = catalog.load_model(out)
+
+    def anonymise_again(item, element):
+        if element.VR == "UI" and element.value.is_private:
+            element.value = pydicom.uid.generate_uid(entropy_srcs=[element.value])
+
+    first, second, *_ = sorted(cohort.glob("*/"))
+    for path in shutil.copytree(first, cohort / "again").iterdir():
+        file = pydicom.dcmread(path)
+        file.walk(anonymise_again)
+        file.PatientID = "TWIN"
+        file.save_as(path)
+    said = cli("calibrate", RECTAL, cohort, "--out", out, "--jobs", 1)
+    assert "Left out TWIN" in said.stderr and "on 30 cases" in said.stdout
+    assert catalog.load_model(out) == alone
+
+    shutil.rmtree(second)
+    said = cli("calibrate", RECTAL, cohort, "--out", out, "--jobs", 1, status=1)
+    assert "there are 29" in said.stderr
 
 
 def test_a_case_after_an_unmatched_baseline_is_flagged(cli, tmp_path):

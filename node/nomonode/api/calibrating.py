@@ -1,7 +1,7 @@
 """Calibrates a published model on folders, or on what a node has measured."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -37,6 +37,17 @@ def measure_cohort(
         else:
             patients[case.patient.id] = outcome
     return Cohort(patients, synthetic, refusals)
+
+
+def without_twins(cohort: Cohort) -> tuple[Cohort, dict[str, str]]:
+    """Each scan once. With the cohort comes each ID left out, and the ID that has its scan."""
+    owners, twins = dict[object, str](), {}
+    for id, case in cohort.patients.items():
+        owner = owners.setdefault((case.volume_ml, frozenset(case.values.items())), id)
+        if owner != id:
+            twins[id] = owner
+    kept = {id: cohort.patients[id] for id in owners.values()}
+    return replace(cohort, patients=kept), twins
 
 
 def calibrate(model: Model, cohort: Cohort, roi: str | None) -> Model:

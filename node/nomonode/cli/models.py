@@ -78,6 +78,9 @@ def calibrate(
             cohort = calibrating.measure_cohort(published, paths or [], roi, workers)
     for refusal in cohort.refusals:
         tell(f"Refused: {refusal}")
+    cohort, twins = calibrating.without_twins(cohort)
+    for id, owner in twins.items():
+        tell(f"Left out {id}: its features and volume equal {owner}'s.")
     catalog.save_model(calibrating.calibrate(published, cohort, roi), out)
     warned = ((id, each.warnings) for id, each in cohort.patients.items())
     for warning, ids in pipeline.tally_warnings(warned).items():
