@@ -21,5 +21,5 @@ def inlined_kernel(function: Callable[..., Any]) -> Any:
 
 
 def summing_kernel(function: Callable[..., Any]) -> Any:
-    """A kernel whose sums may be reordered, so that they vectorise."""
-    return kernel(function, fastmath={"reassoc", "nsz"})
+    """A kernel whose sums may be reordered, to vectorise, or dropped if a caller ignores them."""
+    return kernel(function, fastmath={"reassoc", "nsz"}, forceinline=True)

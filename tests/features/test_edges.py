@@ -25,6 +25,32 @@ def test_each_bank_has_its_size(bank):
     assert len(nomonode.extract(*blob(shape=(23, 12, 11)), (1, 1, 1), bank)) == SIZES[bank]
 
 
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8, np.int32, np.float32])
+def test_a_mask_of_any_type_may_hold_one_label(dtype):
+    image, mask = blob()
+    expected = nomonode.extract(image, mask, SPACING)
+    assert expected["image/stats/mean"] == pytest.approx(image[mask].mean())
+    for label in (1, 7):
+        labels = np.asfortranarray(mask * label, dtype)
+        assert nomonode.extract(image, labels, SPACING) == expected
+        labels[tuple(np.argwhere(mask)[-1])] = 2
+        with pytest.raises(nomonode.Refusal, match="several labels"):
+            nomonode.extract(image, labels, SPACING)
+    with pytest.raises(nomonode.Refusal, match="empty"):
+        nomonode.extract(image, np.zeros(mask.shape, dtype), SPACING)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("spoilt", [np.nan, np.inf, -np.inf])
+@pytest.mark.parametrize("place", [0, 37, -1])
+def test_one_voxel_that_is_not_finite_leaves_no_feature(dtype, spoilt, place):
+    image, mask = blob()
+    image = image.astype(dtype)
+    image[tuple(np.argwhere(mask)[place])] = spoilt
+    found = extracted(catalog.load_bank("ibsi-core").one_image.keys, image, mask)
+    assert list(found.undefined.values()) == ["the region holds values that are not finite"] * 80
+
+
 @pytest.mark.parametrize("bank", SIZES)
 @pytest.mark.parametrize("kind", ["one voxel", "one slice", "flat", "two far voxels", "NaN"])
 def test_every_value_is_finite_or_has_a_reason(bank, kind):

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from nomonode.features.kernels.distribution import extremes, narrowed, tally
+from nomonode.features.kernels.distribution import narrowed, tally
 from nomonode.features.kernels.spans import find_spans, gather, span_limits
 from nomonode.features.lattice import Lattice
 from nomonode.values.region import Array, Floats, Index3, Mask, Spacing
@@ -69,7 +69,8 @@ class Patch(_Stage):
 
     @cached_property
     def limits(self) -> tuple[float, float]:
-        low, high = extremes(self.values)
+        values = self.values  # argmin and argmax are quicker than min and max, and find a NaN too
+        low, high = float(values[values.argmin()]), float(values[values.argmax()])
         if not math.isfinite(high - low):
             raise Undefined("the region holds values that are not finite")
         # A range this narrow is a filter's rounding error, which must not pass for texture.

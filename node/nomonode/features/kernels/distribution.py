@@ -20,17 +20,6 @@ _FIRST_PERCENT = len(STATISTICS) - len(PERCENTS)
 
 
 @kernel
-def extremes(values: Array) -> tuple[Any, Any]:
-    """The least and the greatest value; NaN if there is one."""
-    low = high = values[0]
-    whole = True
-    for at in range(len(values)):
-        low, high = min(low, values[at]), max(high, values[at])
-        whole &= values[at] == values[at]
-    return np.float64(low), np.float64(high) if whole else np.nan
-
-
-@kernel
 def narrowed(values: Array) -> Array:
     """The values as 16-bit integers; empty unless that is exact."""
     narrow, exact = np.empty(len(values), np.int16), values[len(values) // 2] % 1 == 0
@@ -92,8 +81,9 @@ def near_percentiles(values: Array, bins: Array, in_bin: Array) -> tuple[Floats,
         filled += in_bin[at] if wanted[at] else 0
     free = uint64(0)
     for at in range(len(values)):
-        kept[free] = values[at]
-        free += uint64(wanted[bins[at]])
+        if wanted[bins[at]]:
+            kept[free] = values[at]
+            free += uint64(1)
     return kept[:size], counts[:size]
 
 
