@@ -74,7 +74,7 @@ def near_percentiles(values: Array, bins: Array, in_bin: Array) -> tuple[Floats,
         for rank in _between(len(values), percent)[:2]:  # the nearest rank is one of these
             own = np.searchsorted(ends, rank, side="right")
             size, wanted[own] = size + (0 if wanted[own] else in_bin[own]), 1
-    kept, counts = np.empty(size + 1), np.ones(size + 1, np.int64)
+    kept, counts = np.empty(size), np.ones(size + 1, np.int64)
     filled = 0
     for at in range(len(in_bin)):
         counts[filled] += 0 if wanted[at] else in_bin[at]
@@ -84,7 +84,7 @@ def near_percentiles(values: Array, bins: Array, in_bin: Array) -> tuple[Floats,
         if wanted[bins[at]]:
             kept[free] = values[at]
             free += uint64(1)
-    return kept[:size], counts[:size]
+    return kept, counts[:size]
 
 
 @kernel
